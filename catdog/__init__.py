@@ -1,0 +1,37 @@
+"""Tell cats from dogs with a support vector machine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from catdog.datasets.cifar import download
+    from catdog.errors import CatdogError
+    from catdog.evaluation import evaluate
+    from catdog.model import Model, Prediction, load
+    from catdog.svm.estimator import SVM
+    from catdog.training import train
+
+__version__ = "0.1.0"
+__all__ = ["SVM", "CatdogError", "Model", "Prediction", "download", "evaluate", "load", "train"]
+
+# Imported on first use, so that `catdog predict` does not wait for the solvers' libraries.
+_MODULES = {
+    "SVM": "svm.estimator",
+    "CatdogError": "errors",
+    "Model": "model",
+    "Prediction": "model",
+    "download": "datasets.cifar",
+    "evaluate": "evaluation",
+    "load": "model",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'catdog' has no attribute {name!r}")
+    return getattr(import_module(f"catdog.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

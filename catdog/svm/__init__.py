@@ -1,0 +1,1 @@
+"""A two-class support vector machine for any dense table. docs/svm.md derives it."""
