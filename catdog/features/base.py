@@ -1,0 +1,45 @@
+"""What every feature method provides."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+
+class Features(ABC):
+    name: ClassVar[str]
+    views: ClassVar[int] = 1  # rows for each picture; its score is their mean
+    row_dtype: ClassVar[type[np.generic]] = np.float32  # of training rows, and so of model files
+    standardise_columns: ClassVar[bool] = True  # otherwise all columns share one scale
+    costly: ClassVar[bool] = True  # worth caching
+    batch_size: ClassVar[int] = 256
+    input_size = 32
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, thumbnails: np.ndarray, settings: dict[str, Any], verbose: bool) -> Self:
+        """Learn what the method needs from the training pictures."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: dict[str, np.ndarray]) -> Self:
+        """The inverse of `state`. Raises ValueError or KeyError when the arrays do not fit."""
+
+    @abstractmethod
+    def state(self) -> dict[str, np.ndarray]:
+        """Everything that `transform` depends on."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The length of a row."""
+
+    @abstractmethod
+    def transform(self, pictures: np.ndarray) -> np.ndarray:
+        """(count, input_size, input_size, 3) uint8 → (count, views, width)."""
+
+    def per_picture(self, row_scores: np.ndarray) -> np.ndarray:
+        return row_scores.reshape(-1, self.views).mean(axis=1)
+
+    def describe(self) -> dict[str, str]:
+        return {}

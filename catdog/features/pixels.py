@@ -1,0 +1,32 @@
+"""The classic features: the 32 × 32 × 3 pixel values themselves."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from catdog.features.base import Features
+
+
+class Pixels(Features):
+    name = "pixels"
+    row_dtype = np.uint8
+    costly = False
+    batch_size = 512
+
+    @classmethod
+    def fit(cls, thumbnails: np.ndarray, settings: dict[str, Any], verbose: bool) -> Self:
+        return cls()
+
+    @classmethod
+    def from_state(cls, state: dict[str, np.ndarray]) -> Self:
+        return cls()
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    @property
+    def width(self) -> int:
+        return self.input_size**2 * 3
+
+    def transform(self, pictures: np.ndarray) -> np.ndarray:
+        return pictures.reshape(len(pictures), 1, self.width)
