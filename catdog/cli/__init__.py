@@ -1,0 +1,52 @@
+"""The `catdog` command: parse, call, print. Each command imports only what it uses."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from catdog import __version__
+from catdog.cli.learn import demo, download, train
+from catdog.cli.use import evaluate, info, predict, save_model
+from catdog.errors import CatdogError, SettingError
+from catdog.progress import printable
+
+
+class _Commands(click.Group):
+    """Turns every failure that a user can mend into one line, with status 2 for wrong usage."""
+
+    def invoke(self, context: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # a console may lack a name's characters
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # as in `catdog predict photos | head`, which click ends quietly
+        except click.UsageError as error:
+            command = (error.ctx or context).command_path
+            message, status = f"{error.format_message()} See `{command} --help`.", 2
+        except CatdogError as error:
+            message, status = str(error), 2 if isinstance(error, SettingError) else 1
+        except MemoryError:
+            message, status = "out of memory; use fewer pictures or a lower --memory-mb", 1
+        except OSError as error:
+            place = error.filename or "output"
+            message, status = f"{place}: {error.strerror}; check the path and the disk", 1
+        click.echo(f"Error: {printable(message)}", err=True)
+        context.exit(status)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "catdog",
+    cls=_Commands,
+    commands=[download, train, save_model, predict, evaluate, info, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Tell cats from dogs with a support vector machine."""

@@ -1,0 +1,1 @@
+"""Results to look at: facts, a CSV table, an HTML page and the textbook figure."""

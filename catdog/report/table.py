@@ -1,0 +1,42 @@
+"""Predictions as CSV that is safe to open in a spreadsheet."""
+
+import codecs
+import csv
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from catdog.model import Prediction
+from catdog.progress import printable
+from catdog.storage import atomic_write, check_replaceable
+
+COLUMNS = ("path", "label", "score", "probability")
+FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+@contextmanager
+def csv_writer(path: Path, force: bool) -> Iterator[Callable[[Prediction], object]]:
+    to_file = str(path) != "-"
+    if to_file:
+        check_replaceable(path, force)
+    with atomic_write(path) if to_file else nullcontext(sys.stdout.buffer) as file:
+        # Excel takes a file for UTF-8 only with the byte-order mark. Quoting all text keeps a name
+        # in one cell, even where the separator is a semicolon.
+        stream = codecs.getwriter("utf-8-sig" if to_file else "utf-8")(file)
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(COLUMNS)
+        yield lambda row: writer.writerow(
+            [
+                _as_text(row.path),
+                _as_text(row.label),
+                round(row.score, 6),
+                round(row.probability, 6),
+            ]
+        )
+        file.flush()
+
+
+def _as_text(value: str | None) -> str:
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
