@@ -1,0 +1,94 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from generated import write_classes
+
+import catdog
+from catdog.cli import main
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("CATDOG_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def real(name):
+    """A path in the real data. CI must have it; elsewhere the test skips."""
+    if not (DATA / name).exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name} in CATDOG_TEST_DATA")
+    return DATA / name
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def succeed(*arguments):
+    result = run(*arguments)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+def refuse(*arguments, saying, status=1):
+    result = run(*arguments)
+    assert result.exit_code == status, result.output
+    [line] = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    assert result.stderr.rstrip().endswith(line)
+    assert saying in line
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "catdog", *map(str, arguments)]
+
+
+def python(code, *arguments, **options):
+    arguments = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=120, **options)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("CATDOG_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("data") / "shapes", {"cat": 30, "dog": 20})
+
+
+@pytest.fixture
+def trained(shapes, home):
+    succeed("train", "--data", shapes)
+    return home / "model.npz"
+
+
+@pytest.fixture
+def picture(shapes):
+    return shapes / "cat" / "0.png"
+
+
+@pytest.fixture(scope="session")
+def cifar_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cifar")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CATDOG_HOME", str(folder))
+        catdog.download(real("cifar-10-binary.tar.gz"))
+    return folder
+
+
+@pytest.fixture
+def cifar(cifar_home, monkeypatch):
+    monkeypatch.setenv("CATDOG_HOME", str(cifar_home))
+    return cifar_home
+
+
+@pytest.fixture
+def blobs():
+    rng = np.random.default_rng(0)
+    y = rng.choice([-1, 1], 300)
+    return rng.normal(size=(300, 5)) + 0.6 * y[:, None], y
