@@ -85,7 +85,9 @@ def read_config(config: StrPath) -> dict[str, Any]:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise SettingError("over 100 kB, so hardly a config; give a TOML file of settings")
-        return _normalised(tomllib.loads(content.decode("utf-8-sig")))
+        if not (given := tomllib.loads(content.decode("utf-8-sig"))):
+            raise SettingError('holds no settings; add some, such as kernel = "rbf"')
+        return _normalised(given)
     except OSError as error:
         names = ", ".join(named_configs())
         problem = f"{error.strerror}; give a TOML file or one of {names}"

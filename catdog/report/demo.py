@@ -38,7 +38,7 @@ def write_demo(path: Path, force: bool) -> list[str]:
         "RBF kernel, C = 10": (SVM("rbf", 10, gamma=0.4, solver="qp"), rings + 0.3 * noise),
     }
 
-    figure = Figure(figsize=(12, 4.6), layout="constrained")
+    figure = Figure(figsize=(12, 4.8), layout="constrained")
     lines = []
     for axes, (title, (svm, points)) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         _draw(axes, svm.fit(points, y), points, y)
@@ -76,7 +76,7 @@ def _draw(axes: "Axes", svm: SVM, points: np.ndarray, y: np.ndarray) -> None:
             s=22,
             color=colour,
             marker=marker,
-            label=f"y = {label:+d}",
+            label=f"y = {label:+d}".replace("-", "−"),
         )
     axes.scatter(
         points[svm.support_, 0],

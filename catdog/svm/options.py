@@ -65,13 +65,19 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def check_number(name: str, value: object, least: float, most: float, wanted: str = "") -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
         wanted = wanted or f"a number from {least:g} to {most:g}"
-        raise SettingError(f"{name} must be {wanted}, not {value!r}")
+        raise SettingError(f"{name} must be {wanted}, not {_shown(value)}")
 
 
 def check_whole(name: str, value: object, least: int, most: int) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise SettingError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    whole = isinstance(value, Integral) and least <= int(value) <= most
+    if not whole or isinstance(value, bool):
+        wanted = f"a whole number from {least} to {most}"
+        raise SettingError(f"{name} must be {wanted}, not {_shown(value)}")
+
+
+def _shown(value: object) -> str:
+    return (
+        f"the text {value!r}; write numbers without quotes"
+        if isinstance(value, str)
+        else repr(value)
+    )
