@@ -1,26 +1,26 @@
 """Export a pixel model as an ONNX graph, normalisation included."""
 
 import json
-from dataclasses import astuple
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from catdog import __version__
 from catdog.errors import ModelError
 from catdog.extras import require
-
-if TYPE_CHECKING:
-    from catdog.model import Model
+from catdog.svm.kernels import Kernel
 
 OPSET, IR_VERSION = 13, 7  # old enough for any runtime since 2021
 
 
-def to_onnx(model: "Model") -> bytes:
-    """From `pixels`, uint8 RGB (N, 32, 32, 3), to `score` and `probability`, float32 (N,)."""
-    if model.features.name != "pixels":
+def to_onnx(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
+    """Turn a model file's contents into a graph.
+
+    It goes from `pixels`, uint8 RGB (N, 32, 32, 3), to `score` and `probability`, float32 (N,).
+    """
+    if header["features"] != "pixels":
         raise ModelError(
-            f"only pixel models export to ONNX, and this one uses {model.features.name}; "
+            f"only pixel models export to ONNX, and this one uses {header['features']}; "
             "save it as .npz"
         )
     require("onnx", "ONNX export")
@@ -44,12 +44,12 @@ def to_onnx(model: "Model") -> bytes:
 
     def standardised(rows: str | np.ndarray) -> str:
         """The same float32 values as in training. The sums that follow are in float64."""
-        centred = op("Sub", op("Cast", rows, to=TensorProto.FLOAT), model.scaler.mean)
-        return op("Cast", op("Div", centred, model.scaler.scale), to=TensorProto.DOUBLE)
+        centred = op("Sub", op("Cast", rows, to=TensorProto.FLOAT), arrays["mean"])
+        return op("Cast", op("Div", centred, arrays["scale"]), to=TensorProto.DOUBLE)
 
-    kernel, values = model.kernel, standardised(op("Flatten", "pixels"))
+    kernel, values = Kernel(**header["kernel"]), standardised(op("Flatten", "pixels"))
     if kernel.name != "linear":
-        x, support = values, standardised(model.support_rows)
+        x, support = values, standardised(arrays["support_rows"])
         values = op("Gemm", x, support, transB=1)
         if kernel.name == "rbf":
             norms = op(
@@ -59,14 +59,12 @@ def to_onnx(model: "Model") -> bytes:
             )
             values = op("Exp", op("Mul", op("Sub", op("Mul", values, 2), norms), kernel.gamma))
         else:
-            values = op(
-                "Pow", op("Add", op("Mul", values, kernel.gamma), kernel.coef0), kernel.degree
-            )
-    column = op("Add", op("MatMul", values, model.weights[:, None]), model.bias)
-    score = op(
-        "Cast", op("Reshape", column, np.array([-1], np.int64)), to=TensorProto.FLOAT, out="score"
-    )
-    slope, power = (np.array(each, np.float32) for each in astuple(model.calibration))
+            base = op("Add", op("Mul", values, kernel.gamma), kernel.coef0)
+            values = op("Pow", base, kernel.degree)
+    column = op("Add", op("MatMul", values, arrays["weights"][:, None]), header["bias"])
+    flat = op("Reshape", column, np.array([-1], np.int64))
+    score = op("Cast", flat, to=TensorProto.FLOAT, out="score")
+    slope, power = (np.array(header["calibration"][key], np.float32) for key in ("slope", "power"))
     op("Sigmoid", op("Mul", op("Pow", op("Abs", score), power), slope), out="probability")
 
     value = helper.make_tensor_value_info
@@ -79,5 +77,5 @@ def to_onnx(model: "Model") -> bytes:
         producer_name="catdog",
         producer_version=__version__,
     )
-    helper.set_model_props(exported, {"classes": json.dumps(model.classes)})
+    helper.set_model_props(exported, {"classes": json.dumps(header["classes"])})
     return exported.SerializeToString()

@@ -64,13 +64,13 @@ class Model:
         readings = zip(sources, read_all(sources, self.features.input_size), strict=True)
         while batch := list(islice(readings, self.features.batch_size)):
             pixels = [each for _, each in batch if isinstance(each, np.ndarray)]
-            scores = iter(
-                self.score_rows(self.features.transform(np.stack(pixels))) if pixels else ()
-            )
+            if pixels:
+                scores = iter(self.score_rows(self.features.transform(np.stack(pixels))))
             for source, each in batch:
-                yield (
-                    self._prediction(source, next(scores)) if isinstance(each, np.ndarray) else each
-                )
+                if isinstance(each, np.ndarray):
+                    yield self._prediction(source, next(scores))
+                else:
+                    yield each
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         """f(x) for each picture's feature rows, averaged over its views."""
@@ -90,13 +90,14 @@ class Model:
         """
         path = Path(path).expanduser()
         check_replaceable(path, force)
+        header, arrays = self._contents(with_pictures)
         with atomic_write(path) as file:
             if path.suffix.lower() == ".onnx":
                 from catdog.export import to_onnx
 
-                file.write(to_onnx(self))
+                file.write(to_onnx(header, arrays))
             else:
-                modelfile.write(file, *self._contents(with_pictures))
+                modelfile.write(file, header, arrays)
             check_replaceable(path, force)  # it may have appeared in the meantime
 
     def describe(self) -> dict[str, Any]:

@@ -29,11 +29,8 @@ def save_model(path: Path, model_path: Path | None, with_pictures: bool, force: 
     model = load(model_path)
     model.save(path, force, with_pictures)
     text.show(f"Saved {path} ({path.expanduser().stat().st_size / 1e6:.2f} MB)")
-    if (
-        model.metrics["own_pictures"]
-        and model.features.name == "pixels"
-        and len(model.support_rows)
-    ):
+    holds_pictures = model.features.name == "pixels" and len(model.support_rows)
+    if holds_pictures and model.metrics["own_pictures"]:
         say("This model's support vectors are 32 x 32 copies of your pictures: share it with care.")
 
 
@@ -82,11 +79,8 @@ def predict(
             elif outcome and write_row:
                 write_row(outcome)
             elif outcome:
-                click.echo(
-                    json.dumps(vars(outcome))
-                    if as_json
-                    else printable(text.prediction_line(outcome))
-                )
+                line = json.dumps(vars(outcome)) if as_json else text.prediction_line(outcome)
+                click.echo(printable(line))
     if failed:
         sys.exit(1)
 

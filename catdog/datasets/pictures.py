@@ -136,9 +136,8 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
         if image.mode == "F":
             white = 1 if np.nanmax(values) <= 1 else 255
         else:
-            white = (
-                4095 if getattr(image, "tag_v2", {}).get(TIFF_BITS_PER_SAMPLE) == (12,) else 65535
-            )
+            bits = getattr(image, "tag_v2", {}).get(TIFF_BITS_PER_SAMPLE)
+            white = 4095 if bits == (12,) else 65535
         grey = np.nan_to_num(np.multiply(values, 255 / white, dtype=np.float32), copy=False)
         if "transparency" in image.info:
             grey[values == image.info["transparency"]] = 255

@@ -77,9 +77,8 @@ class FullGram(Gram):
         self._matrix = np.empty((len(points), len(points)), points.rows.dtype)
         bands = spans(len(points), min(TILE, max(256, len(points) // (2 * cores()))))
         tiles = list(combinations_with_replacement(bands, 2))
-        tiles.sort(
-            key=lambda tile: tile[0] == tile[1]
-        )  # the cheap ones last, to even out the cores
+        # The cheap diagonal ones go last, to even out the cores.
+        tiles.sort(key=lambda tile: tile[0] == tile[1])
         with progress_bar("Gram matrix", len(tiles), "tile", verbose) as bar:
             for _ in parallel_map(self._fill, tiles):
                 bar.update()

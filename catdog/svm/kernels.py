@@ -82,9 +82,10 @@ class Kernel:
         Far from zero, dot products spend their digits on the offset. Moving the origin changes
         no RBF value and only the bias of a linear SVM, but it does change a polynomial kernel.
         """
-        sample = table[:: max(1, len(table) // 256)].astype(np.float64)
+        sample = table[:: max(1, len(table) // 64)].astype(np.float64)
         mean: np.ndarray = sample.mean(axis=0)
-        if self.name == "poly" or mean @ mean <= sample.var(axis=0).sum() / 4:
+        near_zero = mean @ mean <= np.vecdot(sample, sample).mean() / 5
+        if near_zero or self.name == "poly":
             return np.zeros_like(mean)  # which also saves a copy of the table
         return mean
 
