@@ -165,6 +165,12 @@ def test_a_small_memory_budget_gives_the_same_model(memory_mb, solver):
     assert small.dual_objective_ == pytest.approx(large.dual_objective_, rel=1e-5)
 
 
+def test_cached_rows_keep_their_digits_when_sorted_by_class(solver):
+    y = np.arange(3000) // 1500
+    X = np.random.default_rng(4).normal(size=(3000, 80)) + 0.05 * y[:, None]
+    assert_kkt(SVM("rbf", 20, 1e-4, solver, memory_mb=20).fit(X, y), X, y, 20)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_hard_margin(blobs, kernel, solver):
     X, y = blobs

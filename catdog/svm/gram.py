@@ -37,10 +37,9 @@ class Gram(ABC):
         return self._sum[index]
 
     def restart(self, coefficients: np.ndarray) -> None:
-        """Forget all earlier changes, and the rounding they gathered."""
+        """Take these coefficients, and shed the rounding that earlier changes gathered."""
         self._sum[:] = 0
-        # Shuffled, so that float32 partial sums stay small even when rows are sorted by class.
-        support = np.random.default_rng(0).permutation(np.flatnonzero(coefficients))
+        support = _shuffled(np.flatnonzero(coefficients))
         for span in spans(len(support), 256):
             self.add(support[span], coefficients[support[span]])
 
@@ -48,10 +47,11 @@ class Gram(ABC):
         """Row by row, because `change @ rows[positions]` would first copy every row."""
         axpy = get_blas_funcs("axpy", (rows,))
         length = rows.shape[1]
-        total = np.zeros(length, rows.dtype)
-        for position, weight in zip(positions.tolist(), change.tolist(), strict=True):
-            axpy(rows[position], total, length, weight)
-        self._sum += total
+        for span in spans(len(positions), 64):  # short sums in float32, the long one in float64
+            total = np.zeros(length, rows.dtype)
+            for row, weight in zip(positions[span].tolist(), change[span].tolist(), strict=True):
+                axpy(rows[row], total, length, weight)
+            self._sum += total
 
 
 class LinearGram(Gram):
@@ -108,6 +108,8 @@ class CachedGram(Gram):
         self._owner = np.full(slots, -1)
         self._last_used = np.zeros(slots, np.int64)
         self._slot = np.full(count, -1)
+        self._coefficients = np.zeros(count)
+        self._squared_changes = 0.0
 
     def block(self, index: np.ndarray) -> np.ndarray:
         cached = self._slot[index] >= 0
@@ -118,8 +120,20 @@ class CachedGram(Gram):
         return block
 
     def add(self, index: np.ndarray, change: np.ndarray) -> None:
+        self._coefficients[index] += change
+        self._squared_changes += float(change @ change)
+        order = _shuffled(np.arange(len(index)))
         for span in spans(len(index), min(len(self._rows), TILE)):
-            self._add_rows(self._rows, self._fetch(index[span]), change[span])
+            self._add_rows(self._rows, self._fetch(index[order[span]]), change[order[span]])
+
+    def restart(self, coefficients: np.ndarray) -> None:
+        """Here a new sum costs nearly a whole fit, so it is made only if it halves the rounding."""
+        change = coefficients - self._coefficients
+        if self._squared_changes + change @ change > 4 * (coefficients @ coefficients):
+            self._sum[:] = self._coefficients[:] = self._squared_changes = 0
+            change = coefficients
+        changed = np.flatnonzero(np.abs(change) > 4 * np.spacing(np.abs(coefficients).max()))
+        self.add(changed, change[changed])
 
     def _fetch(self, index: np.ndarray) -> np.ndarray:
         """The slots that hold these rows. Missing rows replace the least recently used."""
@@ -139,6 +153,11 @@ class CachedGram(Gram):
 
             parallel_run(fill, spans(len(self.points), TILE * TILE // len(missing)))
         return self._slot[index]
+
+
+def _shuffled(index: np.ndarray) -> np.ndarray:
+    """In this order float32 partial sums stay small, even when rows are sorted by class."""
+    return np.random.default_rng(0).permutation(index)
 
 
 def _pick(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
