@@ -156,7 +156,9 @@ class Decomposition:
         # The estimate errs on the high side. float32 has a way out, so it is held to more.
         float32 = self.gram.points.rows.dtype == np.float32
         allowed = tolerance / 4 if float32 else max(10 * tolerance, 1e-2)
-        if not np.linalg.norm(dual.alpha) * error <= allowed:
+        # A whole linear QP is too slow to do again in float64, so assume the largest α first.
+        whole = isinstance(self.gram, LinearGram) and self.block_size >= len(self.members)
+        if not np.linalg.norm(dual.C if float32 and whole else dual.alpha) * error <= allowed:
             raise PrecisionError(
                 "the kernel values are too large for float64 at this C; "
                 "standardise the features or lower C"
