@@ -10,7 +10,7 @@ import click
 
 from catdog.cli import options, text
 from catdog.errors import PictureError
-from catdog.progress import printable, progress_bar, say
+from catdog.progress import progress_bar, say
 
 PROGRESS_FROM = 20  # pictures; for fewer, importing the bar takes longer than the work
 
@@ -78,9 +78,10 @@ def predict(
                 say(f"Error: {outcome}")
             elif outcome and write_row:
                 write_row(outcome)
+            elif outcome and as_json:
+                click.echo(json.dumps(vars(outcome)))
             elif outcome:
-                line = json.dumps(vars(outcome)) if as_json else text.prediction_line(outcome)
-                click.echo(printable(line))
+                text.show(text.prediction_line(outcome))
     if failed:
         sys.exit(1)
 
