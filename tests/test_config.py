@@ -33,6 +33,7 @@ def test_a_file_from_notepad(tmp_path):
         (b"kernel = rbf", 'kernel = "rbf"'),
         (b"kernel = []", "kernel must be"),
         (b"features = {}", "features must be"),
+        (b'C = "1"', "C must be"),
         (b'C = "1"', "without quotes"),
         (b"", "no settings"),
         (b"samples = 2.5", "samples must be"),
